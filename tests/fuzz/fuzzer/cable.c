@@ -4,13 +4,13 @@
 #include <libdeflate.h>
 
 #include "victim.h"
+#include "work.h"
 
 #define CABLE_PORT 14791
 #define DATAGRAM_BYTES 12
 #define OWN_NONCE 0x600df00d
 enum { HELLO = 1, FRAMES };
 
-#define GRH_BYTES 40
 #define VCRC_BYTES 2
 #define HEADER_16B_BYTES 16
 

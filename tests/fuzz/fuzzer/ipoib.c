@@ -44,11 +44,6 @@ static void step_ipoib(struct step *step)
 		roce_send(step->data, step->size);
 }
 
-static void hear(uint8_t *frame, size_t size)
-{
-	roce_check(frame, size);
-}
-
 /* A UDP datagram, which is in turn short enough to be copied and long enough to take a page. */
 static void end_ipoib(void)
 {
@@ -57,7 +52,7 @@ static void end_ipoib(void)
 	uint8_t *bth = frame + PAST_IP + UDP_BYTES, *ip = bth + BTH_BYTES + 12;
 	size_t size = ++serial % 2 ? 16 : KIB;
 
-	wire_drain(hear);
+	roce_drain();
 
 	put_udp(ip - ETH_HLEN, OWN_HOST, BYSTANDER_PORT, size);
 	put_be(ip + 12, 8, 0xc6336402c6336401);

@@ -204,25 +204,19 @@ static void end_rings(void)
 	struct rxe_queue_buf *sends = owner->queues[SENDS].ring.shared;
 	struct rxe_queue_buf *receives = owner->queues[RECEIVES].ring.shared;
 	struct rxe_queue_buf *completions = owner->queues[COMPLETIONS].ring.shared;
-	struct ibv_async_event event;
 
 	keep_rewriting(NULL, 0, 0);
 	sends->log2_elem_size = owner->queues[SENDS].shift;
 	sends->index_mask = owner->queues[SENDS].mask;
 	sends->producer_index = 0;
-	qp_move(&owner->q, IBV_QPS_RESET);
-	qp_init(&owner->q);
+	qp_recycle(&owner->q);
 	receives->producer_index = receives->consumer_index;
 	completions->consumer_index = completions->producer_index;
 
-	if (owner->q.ah)
-		succeeds(ibv_destroy_ah(owner->q.ah));
 	for (int i = 0; i < 2 && windows[i]; i++) {
 		succeeds(ibv_dealloc_mw(windows[i]));
 		windows[i] = NULL;
 	}
-	while (port_event(owner->q.port, 0, &event))
-		;
 	memory_check();
 }
 

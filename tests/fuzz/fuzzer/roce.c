@@ -121,6 +121,11 @@ static void hear(uint8_t *frame, size_t size)
 	roce_check(frame, size);
 }
 
+void roce_drain(void)
+{
+	wire_drain(hear);
+}
+
 static void open_roce(void)
 {
 	wire_open();
@@ -146,7 +151,7 @@ static void end_roce(void)
 	size_t size = bystander_packet(frame + PAST_IP + UDP_BYTES);
 
 	victim_end();
-	wire_drain(hear);
+	roce_drain();
 
 	put_udp(frame, OWN_HOST, ROCE_PORT, size);
 	roce_send(frame, PAST_IP + UDP_BYTES + size);

@@ -14,5 +14,7 @@ size_t roce_headers(const uint8_t *frame);
 void roce_send(uint8_t *frame, size_t size);
 /* Whether Weft's frame is RoCE. If so, its lengths and ICRC must be right. */
 bool roce_check(const uint8_t *frame, size_t size);
+/* Check what Weft has sent. */
+void roce_drain(void);
 
 #endif

@@ -148,7 +148,6 @@ static void collect(struct ibv_cq *cq, struct tally *tally)
 void victim_end(void)
 {
 	struct queue_pair *q = &victim->q;
-	struct ibv_async_event event;
 
 	qp_move(q, IBV_QPS_ERR);
 	collect(q->qp->send_cq, &victim->sends);
@@ -156,15 +155,10 @@ void victim_end(void)
 	check_eq(victim->sends.completed, victim->sends.posted);
 	check(q->qp->srq || victim->receives.completed == victim->receives.posted);
 
-	qp_move(q, IBV_QPS_RESET);
-	qp_init(q);
-	if (q->ah)
-		succeeds(ibv_destroy_ah(q->ah));
+	qp_recycle(q);
 	if (window)
 		succeeds(ibv_dealloc_mw(window));
 	window = NULL;
-	while (port_event(q->port, 0, &event))
-		;
 	memory_check();
 }
 

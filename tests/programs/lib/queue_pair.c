@@ -177,3 +177,15 @@ void expect_state(const struct queue_pair *q, enum ibv_qp_state state)
 	for (double since = now(); qp_state(q) != state;)
 		keep_waiting(since, what);
 }
+
+void qp_recycle(struct queue_pair *q)
+{
+	struct ibv_async_event event;
+
+	qp_move(q, IBV_QPS_RESET);
+	qp_init(q);
+	if (q->ah)
+		succeeds(ibv_destroy_ah(q->ah));
+	while (port_event(q->port, 0, &event))
+		;
+}

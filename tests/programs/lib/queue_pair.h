@@ -55,6 +55,8 @@ struct queue_pair qp_new(struct port *port, const struct settings *settings,
 			 struct resources resources);
 struct identity qp_identity(const struct queue_pair *q);
 void qp_init(struct queue_pair *q);
+/* Back to INIT for another qp_connect(). Discards the port's waiting events. */
+void qp_recycle(struct queue_pair *q);
 void qp_ready_to_receive(struct queue_pair *q, struct identity peer);
 void qp_ready_to_send(struct queue_pair *q);
 void qp_connect(struct queue_pair *q, struct identity peer);

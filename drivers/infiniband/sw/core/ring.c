@@ -120,7 +120,7 @@ void weft_ring_move_start(struct weft_ring_move *move, struct weft_ring *to,
 		return;
 
 	move->first = weft_ring_consumer(from);
-	count = min((producer - move->first) & from->mask, to->mask);
+	count = min(weft_ring_distance(from, move->first, producer), to->mask);
 	while (move->copied < count) {
 		weft_ring_move_one(move, to, from);
 		cond_resched();
@@ -140,14 +140,14 @@ int weft_ring_move_finish(struct weft_ring_move *move, struct weft_ring *to,
 	if (!from->entry)
 		move->first = consumer;
 
-	count = (producer - move->first) & from->mask;
+	count = weft_ring_distance(from, move->first, producer);
 	if (count > to->mask)
 		return -EINVAL;
 
 	while (move->copied < count)
 		weft_ring_move_one(move, to, from);
 	weft_ring_set_producer(to, count);
-	weft_ring_set_consumer(to, (consumer - move->first) & from->mask);
+	weft_ring_set_consumer(to, weft_ring_distance(from, move->first, consumer));
 	return 0;
 }
 

@@ -69,10 +69,15 @@ static inline void weft_ring_set_consumer(struct weft_ring *ring, u32 index)
 	smp_store_release(&ring->buf->consumer_index, index & ring->mask);
 }
 
+static inline u32 weft_ring_distance(const struct weft_ring *ring, u32 first, u32 end)
+{
+	return (end - first) & ring->mask;
+}
+
 /* The filled slots from @index on. */
 static inline u32 weft_ring_filled(const struct weft_ring *ring, u32 index)
 {
-	return (weft_ring_producer(ring) - index) & ring->mask;
+	return weft_ring_distance(ring, index, weft_ring_producer(ring));
 }
 
 /* Whether a producer that stands at @index has to wait. */
