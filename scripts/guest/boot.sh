@@ -4,6 +4,9 @@
 # Arguments: the folder that becomes /lib/modules, and the guest's name.
 set -e
 
+# The kernel has booted on one CPU.
+find /sys/devices/system/cpu -maxdepth 2 -path '*/cpu[1-9]*/online' -exec sh -c 'echo 1 >"$0"' {} \;
+
 mkdir -p /lib/modules
 mount --bind "$1" /lib/modules
 echo "$2" >/proc/sys/kernel/hostname

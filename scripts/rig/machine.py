@@ -21,6 +21,10 @@ from .host import RigError
 
 KERNEL_ARGUMENTS = "quiet panic=-1 oops=panic printk.devkmsg=on cryptomgr.notests"
 
+# A booting kernel patches its busiest code, and a second emulated CPU can keep a translation of
+# the breakpoint that stands in meanwhile. So boot.sh starts the other CPUs afterwards.
+QEMU_ARGUMENTS = "console=ttyS0 no_timer_check tsc=reliable maxcpus=1"
+
 # Emulated, these run slower than the plain code that they replace on real CPUs.
 EMULATED_CPU = "max,-erms,-fsrm,-pclmulqdq"
 
@@ -47,8 +51,7 @@ def qemu_command(build: Build, hardware: Hardware, shared: Path, channel: int) -
           ("-accel", "tcg", "-cpu", EMULATED_CPU)),
         "-smp", str(hardware.cpus), "-m", str(hardware.memory_mb),
         "-kernel", str(build.kernel.folder / "image"), "-initrd", str(build.initrd),
-        "-append", f"console=ttyS0 no_timer_check tsc=reliable {KERNEL_ARGUMENTS} "
-                   f"{hardware.kernel_arguments}",
+        "-append", f"{QEMU_ARGUMENTS} {KERNEL_ARGUMENTS} {hardware.kernel_arguments}",
         "-serial", "file:/dev/stdout",
         "-virtfs", f"local,path=/,mount_tag=root,readonly=on,{export}",
         "-virtfs", f"local,path={shared},mount_tag=shared,{export}",
