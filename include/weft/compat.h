@@ -69,12 +69,6 @@ static struct ib_mr *name(struct ib_pd *pd, u64 start, u64 length, u64 iova,		\
 	return function(pd, start, length, iova, access, udata);			\
 }
 
-#if WEFT_LINUX(6, 18)
-#define COMPAT_MEMCG_OF(sk) mem_cgroup_from_sk(sk)
-#else
-#define COMPAT_MEMCG_OF(sk) ((sk)->sk_memcg)
-#endif
-
 #if WEFT_LINUX(6, 19)
 #define kernel_bind(sock, address, size) kernel_bind(sock, (void *)(address), size)
 #define kernel_connect(sock, address, size, flags) \

@@ -24,7 +24,7 @@ static struct smc_conn *smc_next_conn(struct smc_group *group, unsigned int *slo
 #define smc_for_each_conn(conn, group) \
 	for (unsigned int __slot = 0; ((conn) = smc_next_conn((group), &__slot)); __slot++)
 
-struct smc_conn *smc_conn_alloc(struct sock *sk, struct sock *payer)
+struct smc_conn *smc_conn_alloc(struct sock *sk)
 {
 	struct smc_conn *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
 
@@ -34,7 +34,7 @@ struct smc_conn *smc_conn_alloc(struct sock *sk, struct sock *payer)
 	conn->sk = sk;
 	INIT_LIST_HEAD(&conn->stalled);
 	mutex_init(&conn->rx.lock);
-	conn->rx.rmbe.payer = payer;
+	conn->rx.rmbe.payer = sk;
 	conn->rx.rmbe.order = smc_rmbe_order(sk);
 	smc_tx_init(conn);
 	return conn;

@@ -145,7 +145,7 @@ static inline int smc_waited(long left, long *timeout)
 }
 
 /* conn.c, for the socket and its handshake */
-struct smc_conn *smc_conn_alloc(struct sock *sk, struct sock *payer);
+struct smc_conn *smc_conn_alloc(struct sock *sk);
 void smc_conn_open(struct smc_conn *conn);
 void smc_conn_expect(struct smc_conn *conn);
 void smc_conn_shutdown(struct smc_conn *conn, u8 how);

@@ -254,8 +254,7 @@ int smc_handshake_begin(struct smc_sock *smc)
 	struct smc_handshake *hs = kmalloc(sizeof(*hs), GFP_KERNEL);
 	struct sock *sk = smc->sk;
 
-	/* A listener's worker accepts its children, so they are in no control group. */
-	smc->conn = hs ? smc_conn_alloc(sk, smc->parent ? smc->parent->sk : sk) : NULL;
+	smc->conn = hs ? smc_conn_alloc(sk) : NULL;
 	if (!smc->conn) {
 		kfree(hs);
 		return -ENOMEM;

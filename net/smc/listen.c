@@ -7,6 +7,7 @@
 #include <linux/module.h>
 #include <net/inet_common.h>
 
+#include "cgroup.h"
 #include "socket.h"
 
 /* Handshakes do not count against the backlog, so that a few stalled ones block nobody. */
@@ -76,6 +77,7 @@ static void smc_listener_adopt(struct smc_sock *smc, struct smc_sock *child)
 {
 	struct smc_listener *listener = &smc->listener;
 
+	smc_cgroup_inherit(child->sk, smc->sk);
 	child->parent = smc;
 	scoped_guard(spinlock, &listener->lock) {
 		list_add_tail(&child->node, &listener->pending);

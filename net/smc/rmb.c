@@ -3,8 +3,8 @@
 #include <kunit/visibility.h>
 #include <linux/sched/mm.h>
 #include <linux/vmalloc.h>
-#include <net/sock.h>
 
+#include "cgroup.h"
 #include "rmb.h"
 
 #define SMC_RMB_PAGES		(SMC_RMB_SIZE / PAGE_SIZE)
@@ -31,7 +31,7 @@ struct smc_rmb *smc_rmb_create(const struct smc_rmbe *wanted)
 	if (!rmb)
 		return NULL;
 
-	own = set_active_memcg(COMPAT_MEMCG_OF(wanted->payer));
+	own = set_active_memcg(smc_cgroup_of(wanted->payer));
 	rmb->base = kvzalloc(SMC_RMB_SIZE, SMC_RMB_GFP);
 	set_active_memcg(own);
 	if (!rmb->base) {

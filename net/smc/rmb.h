@@ -37,7 +37,7 @@ struct smc_rmb {
 
 /**
  * struct smc_rmbe - the ring into which the peer writes one connection's data
- * @payer: during the handshake, the socket whose control group pays if an RMB must be made
+ * @payer: the connection's socket, whose control group pays if an RMB must be made
  * @rmb: that it is in
  * @ring: its first byte, or NULL until it has been found
  * @order: of its size

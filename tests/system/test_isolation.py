@@ -21,6 +21,7 @@ AS_NOBODY = f"ulimit -l 65536; cp $(type -p verbs-cases) /run; exec {NOBODY} /ru
 
 UNPRIVILEGED = """isolation_key error_bad_local error_bad_remote ring_no_key ring_unknown
     region_is_never region_keys isolation_pinned isolation_new_rings isolation_completions"""
+GROUP = "/sys/fs/cgroup/small"
 
 
 @pytest.fixture
@@ -32,14 +33,13 @@ def link(guest):
 @contextmanager
 def control_group(guest, limit):
     """A command that moves its shell into a new group, in which nothing may be killed."""
-    group = "/sys/fs/cgroup/small"
     guest.run(f"""
         mountpoint -q /sys/fs/cgroup || mount -t cgroup2 none /sys/fs/cgroup
         echo +memory >/sys/fs/cgroup/cgroup.subtree_control
-        mkdir {group}; echo {limit} >{group}/memory.max""")
-    yield f"echo $$ >{group}/cgroup.procs;"
-    assert "oom_kill 0" in guest.read(f"{group}/memory.events")
-    guest.wait_until(f"rmdir {group}")
+        mkdir {GROUP}; echo {limit} >{GROUP}/memory.max""")
+    yield f"echo $$ >{GROUP}/cgroup.procs;"
+    assert "oom_kill 0" in guest.read(f"{GROUP}/memory.events")
+    guest.wait_until(f"rmdir {GROUP}")
 
 
 def check_unprivileged(link, stranger):
@@ -87,6 +87,29 @@ def test_smc_buffers_are_charged_to_the_control_group(guest, link):
             smc.echo(link, "idle", 64, run=f"{enter} {smc.RUN}") as client:
         client.expect("^idle")
         assert 4 <= smc.outcomes(link.client)["client-v2"] < 32
+
+
+def charged(kind):
+    """Shell text for the bytes of a kind that the control group pays for."""
+    return f"$(sed -n 's/^{kind} //p' {GROUP}/memory.stat)"
+
+
+@pytest.mark.needs("SMC")
+def test_a_listener_pays_for_what_it_accepts(guest, link):
+    """The server never reads. One client gets SMC, and the other fills TCP's buffers."""
+    flood = (f"import socket, time; peer = socket.create_connection(('{link.server.ip4}', 7007)); "
+             "peer.sendall(bytes(64)); peer.recv(64); peer.send(bytes(1 << 20), "
+             "socket.MSG_DONTWAIT); print('sent', flush=True); time.sleep(600)")
+    with smc.loaded(guest), control_group(guest, "64M") as enter:
+        with smc.echo_server(link.server, command="serve-and-hoard", run=f"{enter} {smc.RUN}"):
+            before = guest.out(f"echo {charged('kernel')}")
+            with link.client.start(f'{smc.RUN} python3 -c "{flood}"') as client:
+                client.expect("^sent")
+                guest.wait_until(f"(({charged('kernel')} > {before} + 128 * 1024))")
+            with link.client.start(f'exec python3 -c "{flood}"') as client:
+                client.expect("^sent")
+                guest.wait_until(f"(({charged('sock')} > 32 * 1024))")
+        guest.wait_until(f"(({charged('sock')} == 0))")
 
 
 def test_failing_qps_do_not_flood_the_log(guest, link):
