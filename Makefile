@@ -42,8 +42,8 @@ install-tools:		## install the commands, manual pages and modprobe rules under P
 	install -D -m 644 scripts/modprobe.conf "$(DESTDIR)$(PREFIX)/lib/modprobe.d/weft.conf"
 	install -D -t "$(DESTDIR)$(PREFIX)/lib/weft" $(addprefix scripts/commands/,$(commands))
 	install -m 644 scripts/commands/weft_netlink.py "$(DESTDIR)$(PREFIX)/lib/weft"
-	$(CC) -O2 -Wall $(CFLAGS) $(LDFLAGS) -shared -fPIC scripts/commands/smc-preload.c \
-		-o "$(DESTDIR)$(PREFIX)/lib/weft/smc-preload.so"
+	$(CC) -std=gnu23 -O2 -Wall $(CFLAGS) $(LDFLAGS) -shared -fPIC \
+		scripts/commands/smc-preload.c -o "$(DESTDIR)$(PREFIX)/lib/weft/smc-preload.so"
 	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
 	ln -sf $(addprefix ../lib/weft/,$(commands)) "$(DESTDIR)$(PREFIX)/bin"
 	$(foreach page,$(pages),install -D -m 644 Documentation/man/$(page) \

@@ -9,7 +9,6 @@
 #include <poll.h>
 #include <pty.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -103,7 +102,7 @@ static struct job *job_fork(uint32_t id)
 	return job->pid ? job : NULL;
 }
 
-static _Noreturn void exec_shell(const char *command)
+[[noreturn]] static void exec_shell(const char *command)
 {
 	sigset_t none;
 

@@ -3,9 +3,9 @@
 #define AGENT_H
 
 /* Prints the step that failed with errno's text and exits, which ends the guest. */
-_Noreturn void die(const char *step);
+[[noreturn]] void die(const char *step);
 
 /* Runs the host's commands, which arrive on @fd, for as long as the guest lives. */
-_Noreturn void agent_serve(int fd);
+[[noreturn]] void agent_serve(int fd);
 
 #endif

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import probes
-from .host import CACHE, CHECKOUT, digest, empty_folder, make, outdated, progress, tool
+from .host import (CACHE, CHECKOUT, digest, empty_folder, gcc, gcc_version, make, outdated,
+                   progress, tool)
 from .kernels import Kernel
 
 OUTPUT = CACHE / "checkouts" / digest([CHECKOUT])
@@ -43,7 +44,7 @@ def sources(*tops: str) -> list[Path]:
 
 
 def fingerprint(files: list[Path], *more: str) -> str:
-    return digest([*more, *((path, path.stat().st_mtime_ns) for path in files)])
+    return digest([gcc_version(), *more, *((path, path.stat().st_mtime_ns) for path in files)])
 
 
 def link_tree(files: list[Path], tree: Path) -> None:
@@ -92,8 +93,9 @@ def build_programs() -> Path:
         if needed:
             with progress("Building the test programs"):
                 link_tree(files, folder)
-                make("-C", folder / "tests/programs", f"BIN={folder}/bin")
-                make("-C", CHECKOUT, "install-tools", f"PREFIX={folder}", "DESTDIR=")
+                make("-C", folder / "tests/programs", f"BIN={folder}/bin", f"CC={gcc()}")
+                make("-C", CHECKOUT, "install-tools", f"PREFIX={folder}", "DESTDIR=",
+                     f"CC={gcc()}")
     return folder / "bin"
 
 
@@ -103,7 +105,8 @@ def build_fuzzer() -> Path:
     with outdated(OUTPUT / "fuzzer", fingerprint(files)) as needed:
         if needed:
             link_tree(files, programs.parent)
-            make("-C", programs.parent / "tests/fuzz/fuzzer", f"BIN={OUTPUT}/fuzzer")
+            make("-C", programs.parent / "tests/fuzz/fuzzer", f"BIN={OUTPUT}/fuzzer",
+                 f"CC={gcc()}")
     return OUTPUT / "fuzzer/fuzzer"
 
 
@@ -121,7 +124,7 @@ def build_initrd(kernel: Kernel) -> Path:
     with outdated(folder, fingerprint(files, kernel.recipe, kernel.modules.name)) as needed:
         if needed:
             root = empty_folder(folder / "root")
-            tool("gcc", "-static", "-s", "-O2", "-Wall", "-o", root / "init",
+            tool(gcc(), "-std=gnu23", "-static", "-s", "-O2", "-Wall", "-o", root / "init",
                  *(path for path in files if path.suffix == ".c"))
             for position, module in enumerate(boot_modules(kernel)):
                 shutil.copy(module, root / f"{position:02}-{Path(module).name}")

@@ -17,6 +17,7 @@ from pathlib import Path
 from . import settings
 from .build import OUTPUT, sources
 from .host import CHECKOUT, RigError, digest, exit_after, tool
+from .kernels import KERNELS
 
 KNOWN = OUTPUT / "coverage.json"
 DETAILS = OUTPUT / "coverage.txt"
@@ -62,10 +63,10 @@ def has_code(source: Path) -> bool:
 
 
 def add_build(known: dict[str, Source], folder: Path) -> None:
-    tree = folder / "tree"
+    tree, gcov = folder / "tree", KERNELS[folder.name.removesuffix("-line")].gcov
     write_data_files(folder)
     objects = [tree / name for name in known if name.endswith(".c") and has_code(tree / name)]
-    for unit in tool("gcov", "--json-format", "--stdout", *objects).splitlines():
+    for unit in tool(gcov, "--json-format", "--stdout", *objects).splitlines():
         for file in json.loads(unit)["files"]:
             if source := known.get(os.path.relpath(tree / file["file"], tree)):
                 source.lines |= {str(line["line_number"]): line.get("function_name", "")

@@ -2,6 +2,7 @@
 """The host's side of every build: the cache, its locks, and running tools."""
 
 import fcntl
+import functools
 import hashlib
 import os
 import shutil
@@ -19,6 +20,7 @@ CACHE = Path(os.environ.get("WEFT_CACHE")
 JOBS = len(os.sched_getaffinity(0))
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PROGRESS_SECONDS = 30
+OLDEST_GCC = 16
 
 
 class RigError(Exception):
@@ -69,6 +71,21 @@ def tool(*argv: str | Path, cwd: Path | None = None, feed: bytes = b"") -> str:
 
 def make(*argv: str | Path, wrapper: Iterable[str | Path] = ()) -> str:
     return tool(*wrapper, "make", "-s", f"-j{JOBS}", *argv)
+
+
+def gcc() -> str:
+    """The user's own compiler, for programs and for the kernels that are built here."""
+    return shutil.which("gcc") or "gcc"
+
+
+@functools.cache
+def gcc_version() -> str:
+    """It belongs in the recipe of whatever that compiler makes."""
+    version = tool(gcc(), "-dumpfullversion").strip()
+    if int(version.split(".")[0]) < OLDEST_GCC:
+        raise RigError(f"Guests need GCC {OLDEST_GCC} or later as `gcc` on PATH, "
+                       f"and {gcc()} is {version}.")
+    return version
 
 
 def empty_folder(path: Path) -> Path:

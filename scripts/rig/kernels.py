@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import debian, newer
-from .host import CACHE, CHECKOUT, RigError, digest, empty_folder, make, outdated, progress, tool
+from .host import (CACHE, CHECKOUT, RigError, digest, empty_folder, gcc, gcc_version, make,
+                   outdated, progress, tool)
 
 FRAGMENTS = CHECKOUT / "scripts/kernels"
 
@@ -49,14 +50,31 @@ class Kernel:
 
     @property
     def recipe(self) -> str:
-        return digest(self.options) if self.fragments else debian.STOCK_RECIPE
+        return digest([*self.options, gcc_version()]) if self.fragments else debian.STOCK_RECIPE
+
+    @property
+    def toolchain(self) -> tuple[str, ...]:
+        """Variables for make. Debian's kernels name the compiler that their modules need."""
+        return (f"ARCH={self.arch}", *([f"CC={gcc()}"] if self.fragments else []))
+
+    @property
+    def gcov(self) -> str:
+        """Only the gcov of the modules' own compiler reads their counts."""
+        if self.fragments:
+            return str(Path(gcc()).with_name("gcov"))
+        return self.config.partition('\nCONFIG_CC_VERSION_TEXT="')[2].split()[0].replace(
+            "gcc", "gcov")
+
+    @property
+    def config(self) -> str:
+        return (self.folder / "build/.config").read_text()
 
     def has(self, option: str) -> bool:
         """Whether the prepared kernel was built with CONFIG_option."""
-        return f"\nCONFIG_{option}=" in (self.folder / "build/.config").read_text()
+        return f"\nCONFIG_{option}=" in self.config
 
     def kbuild(self, *arguments: str | Path) -> str:
-        return make("-C", self.folder / "build", f"ARCH={self.arch}", *arguments,
+        return make("-C", self.folder / "build", *self.toolchain, *arguments,
                     wrapper=newer.inside() if self.is_backport else ())
 
     def prepare(self) -> None:
@@ -80,7 +98,7 @@ class Kernel:
         build = self.folder / "build"
         build.mkdir(exist_ok=True)
         (build / "wanted.config").write_text("\n".join(self.options) + "\n")
-        make("-C", source, f"O={build}", f"ARCH={self.arch}",
+        make("-C", source, f"O={build}", *self.toolchain,
              f"KCONFIG_ALLCONFIG={build}/wanted.config", "allnoconfig")
         refused = set(self.options) - set((build / ".config").read_text().splitlines())
         if refused:

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # NAME.c becomes the program NAME, and so do all the files of a folder NAME/.
 # Every program can use what is in lib/. The rig runs this in its cache.
-CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -Wno-missing-field-initializers -D_GNU_SOURCE -pthread -MMD -MP -I. -Ilib
+CFLAGS := -std=gnu23 -O2 -g -Wall -Wextra -Werror -Wno-missing-field-initializers -D_GNU_SOURCE -pthread -MMD -MP -I. -Ilib
 LDLIBS := -pthread -Wl,--as-needed -lrdmacm -libverbs -libumad -ldeflate -lm
 
 objects = $(patsubst %.c,%.o,$(wildcard $(1)))

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The rig runs this in its cache, once it has built the other programs.
 PROGRAMS := ../../programs
-CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -Wno-missing-field-initializers -D_GNU_SOURCE \
+CFLAGS := -std=gnu23 -O2 -g -Wall -Wextra -Werror -Wno-missing-field-initializers -D_GNU_SOURCE \
 	  -MMD -MP -I$(PROGRAMS)/lib -I../../probes
 LIBFUZZER := $(lastword $(wildcard /usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-x86_64.a))
 

@@ -4,7 +4,6 @@
 #define TESTS_CHECK_H
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -34,7 +33,7 @@
 /* For calls that return zero, or else an error number or -1 with errno set. */
 #define succeeds(call) succeeds_at(HERE, #call, call)
 
-_Noreturn void fail(const char *format, ...) PRINTF_LIKE(1);
+[[noreturn]] void fail(const char *format, ...) PRINTF_LIKE(1);
 void check_at(const char *where, const char *text, bool holds);
 void check_eq_at(const char *where, const char *text, int64_t got, int64_t want);
 void *must_at(const char *where, const char *text, void *result);

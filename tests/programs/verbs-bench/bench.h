@@ -15,7 +15,7 @@ void bench_many(int argc, char **argv);
 void bench_copy(int argc, char **argv);
 void bench_crc(int argc, char **argv);
 
-_Noreturn void usage(void);
+[[noreturn]] void usage(void);
 /* Calls @step again and again for @seconds, and returns the calls per second. */
 double repeat(void (*step)(void *), void *argument, double seconds);
 
