@@ -11,6 +11,10 @@ from .host import (CACHE, CHECKOUT, RigError, digest, empty_folder, gcc, gcc_ver
 
 FRAGMENTS = CHECKOUT / "scripts/kernels"
 
+# In UML's code model, GCC gives big arrays sections that the kernel's linker script leaves past
+# its end, where kmemleak does not look.
+NO_LARGE_SECTIONS = f"-mlarge-data-threshold={2**31 - 1}"
+
 
 @dataclass(frozen=True)
 class Kernel:
@@ -55,7 +59,8 @@ class Kernel:
     @property
     def toolchain(self) -> tuple[str, ...]:
         """Variables for make. Debian's kernels name the compiler that their modules need."""
-        return (f"ARCH={self.arch}", *([f"CC={gcc()}"] if self.fragments else []))
+        compiler = f"{gcc()} {NO_LARGE_SECTIONS}" if self.is_uml else gcc()
+        return (f"ARCH={self.arch}", *([f"CC={compiler}"] if self.fragments else []))
 
     @property
     def gcov(self) -> str:
