@@ -69,6 +69,17 @@ def test_each_segment_of_a_batch_is_a_whole_packet(qp):
     assert b"".join(bodies) == roce.reth(0x1000, 0x77, 4 * MTU + 1) + DATA[:4 * MTU + 1]
 
 
+def test_a_new_qp_fills_its_queue_with_requests_in_flight(qp):
+    """Its first request moves when the room for copies grows, and must be sent again as it was."""
+    qp.store(DATA)
+    sends = [(roce.SEND_ONLY, psn) for psn in range(12)]
+    for number in range(12):
+        qp.post(number, SEND, 4 * number, 4)
+    assert b"".join(qp.expect(*sends)) == DATA[:48]
+    qp.send(roce.ACKNOWLEDGE, 0, roce.aeth(roce.NAK_SEQUENCE))
+    assert qp.expect(sends[0]) == [DATA[:4]]
+
+
 def test_bad_packets_are_dropped_and_counted(qp):
     stranger = qp.peer[:-1] + "3"
     bad = [

@@ -131,7 +131,7 @@ static bool weft_pass_on(struct weft_qp *qp)
 }
 
 /* The provider has queued its requests already, so a refusal has to take them out. */
-int weft_doorbell(struct weft_qp *qp)
+static int weft_answer_doorbell(struct weft_qp *qp)
 {
 	u64 began = 0;
 	int err = 0;
@@ -166,5 +166,15 @@ int weft_doorbell(struct weft_qp *qp)
 		this_cpu_write(weft_streams.returned, now);
 		this_cpu_write(weft_streams.cost, min_t(u64, now - began, WEFT_MAX_HOLD_NS));
 	}
+	return err;
+}
+
+/* Process context.  Only packets keep many requests in flight, so only they need many copies. */
+int weft_doorbell(struct weft_qp *qp)
+{
+	int err = weft_answer_doorbell(qp);
+
+	if (READ_ONCE(qp->req.in_packets) && unlikely(weft_sq_can_grow(&qp->sq)))
+		weft_sq_grow(qp);
 	return err;
 }

@@ -3,8 +3,9 @@
 #include "qp.h"
 #include "verbs.h"
 
-/* The most requests of an application that are copied, and so in flight, at once. */
-#define WEFT_MAX_COPIES	256U
+/* How many requests of an application are copied, and so in flight: at first, and at most. */
+#define WEFT_FIRST_COPIES	4U
+#define WEFT_MAX_COPIES		256U
 
 int weft_sq_create(struct weft_sq *sq, const struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
@@ -28,7 +29,8 @@ int weft_sq_create(struct weft_sq *sq, const struct ib_qp_init_attr *init, struc
 				       sizeof(struct rxe_send_wqe) + sq->data_size, udata);
 		if (err)
 			return err;
-		slots = min(slots, WEFT_MAX_COPIES);
+		sq->full_mask = min(slots, WEFT_MAX_COPIES) - 1;
+		slots = min(slots, WEFT_FIRST_COPIES);
 	}
 
 	sq->mask = slots - 1;
@@ -44,6 +46,25 @@ void weft_sq_destroy(struct weft_sq *sq)
 {
 	kvfree(sq->wqes);
 	weft_ring_destroy(&sq->ring);
+}
+
+/* Make room for every copy that an application may have.  Without memory, fewer still work. */
+void weft_sq_grow(struct weft_qp *qp)
+{
+	struct weft_sq *sq = &qp->sq;
+	void *wqes __free(kvfree) = kvmalloc_array(sq->full_mask + 1, sq->stride, WEFT_GFP);
+
+	if (!wqes)
+		return;
+
+	guard(spinlock_bh)(&qp->req.lock);
+
+	for (u32 i = sq->tail; i != sq->head; i++)
+		memcpy(wqes + (i & sq->full_mask) * sq->stride, weft_sq_slot(sq, i), sq->stride);
+	swap(sq->wqes, wqes);
+	WRITE_ONCE(sq->mask, sq->full_mask);
+	if (weft_ring_filled(&sq->ring, sq->head))
+		weft_qp_defer(qp, WEFT_REQUESTER);
 }
 
 void weft_sq_query(const struct weft_sq *sq, struct ib_qp_cap *cap)

@@ -89,6 +89,7 @@ struct weft_wqe {
  * @wqes: a kernel QP's whole queue, or copies of the oldest entries of @ring
  * @stride: the size of each
  * @mask: their number less one
+ * @full_mask: what @mask grows to once an application's requests leave in packets
  * @head: counts the entries that have been put in @wqes
  * @tail: counts those that have completed
  * @data_size: the room in each for a scatter list or inline data
@@ -103,6 +104,7 @@ struct weft_sq {
 	void *wqes;
 	u32 stride;
 	u32 mask;
+	u32 full_mask;
 	u32 head;
 	u32 tail;
 	u16 data_size;
@@ -126,6 +128,11 @@ static inline u32 weft_sq_head(const struct weft_sq *sq)
 	return smp_load_acquire(&sq->head);
 }
 
+static inline bool weft_sq_can_grow(const struct weft_sq *sq)
+{
+	return READ_ONCE(sq->mask) < sq->full_mask;
+}
+
 static inline enum weft_wr_kind weft_wqe_kind(const struct weft_wqe *wqe)
 {
 	return weft_wr_table[wqe->opcode].kind;
@@ -143,6 +150,7 @@ static inline struct weft_cursor weft_wqe_cursor(const struct ib_qp *qp, const s
 /* sq.c */
 int weft_sq_create(struct weft_sq *sq, const struct ib_qp_init_attr *init, struct ib_udata *udata);
 void weft_sq_destroy(struct weft_sq *sq);
+void weft_sq_grow(struct weft_qp *qp);
 void weft_sq_query(const struct weft_sq *sq, struct ib_qp_cap *cap);
 void weft_sq_discard(struct weft_sq *sq);
 struct weft_wqe *weft_sq_fetch(struct weft_qp *qp);
