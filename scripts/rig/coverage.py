@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """`make coverage`: turns the counts that guests have left into a report for each module.
 
-A line counts as run if it ran on any kernel. What is known of a file is kept until it changes,
-so that suites can be measured one by one.
+A line counts as run if it ran on any kernel. Compilers differ on which lines hold code, so only
+those count on which all builds agree. What is known of a file is kept until it changes, so that
+suites can be measured one by one.
 """
 
 import json
@@ -13,6 +14,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from itertools import groupby, zip_longest
 from pathlib import Path
+from typing import Any
 
 from . import settings
 from .build import OUTPUT, sources
@@ -36,6 +38,13 @@ class Source:
     @property
     def missed(self) -> list[int]:
         return sorted(set(map(int, self.lines)) - set(self.run))
+
+    def add(self, report: list[dict[str, Any]]) -> None:
+        """Take in gcov's lines for one build."""
+        self.lines = {str(line["line_number"]): line.get("function_name", "") for line in report
+                      if not self.lines or str(line["line_number"]) in self.lines}
+        run = {*self.run, *(line["line_number"] for line in report if line["count"] > 0)}
+        self.run = sorted(number for number in run if str(number) in self.lines)
 
 
 def write_data_files(folder: Path) -> None:
@@ -66,13 +75,12 @@ def add_build(known: dict[str, Source], folder: Path) -> None:
     tree, gcov = folder / "tree", KERNELS[folder.name.removesuffix("-line")].gcov
     write_data_files(folder)
     objects = [tree / name for name in known if name.endswith(".c") and has_code(tree / name)]
+    reported = defaultdict(list)
     for unit in tool(gcov, "--json-format", "--stdout", *objects).splitlines():
         for file in json.loads(unit)["files"]:
-            if source := known.get(os.path.relpath(tree / file["file"], tree)):
-                source.lines |= {str(line["line_number"]): line.get("function_name", "")
-                                 for line in file["lines"]}
-                source.run = sorted({*source.run, *(line["line_number"] for line in file["lines"]
-                                                    if line["count"] > 0)})
+            reported[os.path.relpath(tree / file["file"], tree)] += file["lines"]
+    for name in reported.keys() & known.keys():
+        known[name].add(reported[name])
 
 
 def gather(keep: bool) -> dict[str, Source]:

@@ -10,7 +10,7 @@ import pytest
 from scapy.utils import RawPcapNgReader
 
 from harness.subnet import KINDS, LID_PAGE, capture, local_subnet, port_counters, tshark
-from harness.verbs import counting, grown, mix
+from harness.verbs import counting, grown, mix, port
 
 pytestmark = pytest.mark.kernel("uml")
 
@@ -76,6 +76,18 @@ def test_verbs_reach_an_extended_lid_in_16b_packets(guest, way):
                 verified = mix(subnet, f"--rounds 1 {options}", gid=1)
             assert growth["sent_16b_pkts"] == growth["rcvd_16b_pkts"] > verified / 8192
             assert not grown(growth, "drop_bad", "drop_wrong")
+
+
+def test_16b_packets_carry_a_grh_to_an_ordinary_gid(guest):
+    """Only the sender names an extended LID, so the packet must say which GID it is for."""
+    with local_subnet(guest, "hfi1", "frames") as subnet:
+        for end in subnet.adapters:
+            end.wait_until(f"grep :0006:6a00:0011:{end.lid:04x} {end.sysfs}/gids/1")
+        with capture(subnet.server) as path:
+            guest.run(f"verbs-mix --rounds 1 {port(subnet.client, 1)} {port(subnet.server, 0)}")
+
+    seconds = [struct.unpack_from("<Q", frame, 8)[0] for frame in frames_of(path, PRIVATE)]
+    assert {second & 0xff for second in seconds} == {9, 10}
 
 
 def test_the_layout_of_16b_packets(guest):
