@@ -96,18 +96,17 @@ def charged(kind):
 
 @pytest.mark.needs("SMC")
 def test_a_listener_pays_for_what_it_accepts(guest, link):
-    """The server never reads. One client gets SMC, and the other fills TCP's buffers."""
-    flood = (f"import socket, time; peer = socket.create_connection(('{link.server.ip4}', 7007)); "
-             "peer.sendall(bytes(64)); peer.recv(64); peer.send(bytes(1 << 20), "
-             "socket.MSG_DONTWAIT); print('sent', flush=True); time.sleep(600)")
+    """One client gets SMC and the other TCP. Neither reads its echo, so buffers fill."""
+    flood = (f"import socket; peer = socket.create_connection(('{link.server.ip4}', 7007)); "
+             "print('connected', flush=True); peer.sendall(bytes(1 << 26))")
     with smc.loaded(guest), control_group(guest, "64M") as enter:
-        with smc.echo_server(link.server, command="serve-and-hoard", run=f"{enter} {smc.RUN}"):
+        with smc.echo_server(link.server, run=f"{enter} {smc.RUN}"):
             before = guest.out(f"echo {charged('kernel')}")
             with link.client.start(f'{smc.RUN} python3 -c "{flood}"') as client:
-                client.expect("^sent")
-                guest.wait_until(f"(({charged('kernel')} > {before} + 128 * 1024))")
+                client.expect("^connected")
+                guest.wait_until(f"(({charged('kernel')} > {before} + 256 * 1024))")
             with link.client.start(f'exec python3 -c "{flood}"') as client:
-                client.expect("^sent")
+                client.expect("^connected")
                 guest.wait_until(f"(({charged('sock')} > 32 * 1024))")
         guest.wait_until(f"(({charged('sock')} == 0))")
 
