@@ -40,8 +40,9 @@ def test_nothing_fails_and_all_that_passes_in_tree_passes(guest, passed_in_tree)
 @pytest.mark.parametrize("shortcut", [True, False], ids=["shortcut", "packets"])
 def test_reregistration(guest, shortcut):
     """With the stock provider alone these skip on any kernel: see rereg_preload.c."""
-    subprocess.run(["gcc", "-shared", "-fPIC", "-Wall", "-Werror", "-D_GNU_SOURCE", "-I", PROGRAMS,
-                    "-o", guest.shared / "rereg.so", Path(__file__).with_name("rereg_preload.c"),
+    subprocess.run(["gcc", "-std=gnu23", "-shared", "-fPIC", "-Wall", "-Werror", "-D_GNU_SOURCE",
+                    "-I", PROGRAMS, "-o", guest.shared / "rereg.so",
+                    Path(__file__).with_name("rereg_preload.c"),
                     *PROGRAMS.glob("lib/*.c"), "-libverbs"], check=True)
     with loopback(guest) as link:
         set_shortcut(guest, shortcut)
