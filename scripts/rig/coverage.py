@@ -75,7 +75,7 @@ def add_build(known: dict[str, Source], folder: Path) -> None:
     tree, gcov = folder / "tree", KERNELS[folder.name.removesuffix("-line")].gcov
     write_data_files(folder)
     objects = [tree / name for name in known if name.endswith(".c") and has_code(tree / name)]
-    reported = defaultdict(list)
+    reported: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for unit in tool(gcov, "--json-format", "--stdout", *objects).splitlines():
         for file in json.loads(unit)["files"]:
             reported[os.path.relpath(tree / file["file"], tree)] += file["lines"]

@@ -51,9 +51,10 @@ void weft_sq_destroy(struct weft_sq *sq)
 /* Make room for every copy that an application may have.  Without memory, fewer still work. */
 void weft_sq_grow(struct weft_qp *qp)
 {
+	void *wqes __free(kvfree) = NULL;
 	struct weft_sq *sq = &qp->sq;
-	void *wqes __free(kvfree) = kvmalloc_array(sq->full_mask + 1, sq->stride, WEFT_GFP);
 
+	wqes = kvmalloc_array(sq->full_mask + 1, sq->stride, WEFT_GFP);
 	if (!wqes)
 		return;
 
