@@ -78,8 +78,9 @@ def build(mac, source, destination, bth, rest=b"", traffic_class=0):
 def capture(end, expression, count, netdev=None):
     """A list that, after the block, holds the first `count` frames that a netdev received."""
     frames = []
+    # tcpdump gives a file that it opens to root, which the share of an ordinary user refuses.
     with end.start(f"exec tcpdump -Z root -n -p -Q in -B 8192 -s 9200 --immediate-mode "
-                   f"-i {netdev or end.netdev} -c {count} -w /shared/capture '{expression}'"
+                   f"-i {netdev or end.netdev} -c {count} -w - '{expression}' >/shared/capture"
                    ) as tcpdump:
         tcpdump.expect("listening on")
         try:
