@@ -16,6 +16,9 @@ pytestmark = pytest.mark.kernel("uml-debug")
 
 NO_SWEEPS = "-s 0"
 
+# A veth receives on whichever CPU empties the sender's queue, so with several it reorders.
+KEEP_ORDER = "(($(nproc) == 1)) || echo 1 | tee /sys/class/net/veth0/queues/rx-*/rps_cpus"
+
 
 def states(end):
     return re.findall(r"state (\w+)", end.out("weft-fabric list"))
@@ -69,7 +72,8 @@ def test_a_lossy_network_loses_no_data(guest):
 def test_a_slow_cable_marks_packets_and_drops_none(guest, gid):
     with switches(guest, "hfi1") as subnet:
         for end in subnet.adapters:
-            end.run("tc qdisc add dev veth0 root tbf rate 100mbit burst 70k limit 20m")
+            end.run(f"{KEEP_ORDER}\n"
+                    "tc qdisc add dev veth0 root tbf rate 100mbit burst 70k limit 20m")
         with counting(*subnet.adapters) as growth:
             mix(subnet, "--rounds 1 --only write --qps 8 --operations 8 --max-length 1000000",
                 gid=gid)
