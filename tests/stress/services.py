@@ -3,6 +3,7 @@
 
 import time
 from contextlib import ExitStack
+from signal import SIGINT
 
 from harness import ipoib, smc
 from harness.subnet import KINDS, diag, wait_for_route
@@ -16,6 +17,14 @@ UPSETS = 3
 GENTLY = "exec nice -n 19"
 
 
+def capture_briefly(end):
+    """Python loses an interrupt that comes while it starts, so wait until it has."""
+    with end.start("exec weft-fabric capture /dev/null") as capture:
+        capture.expect("capturing", TIMEOUT)
+        time.sleep(2)
+        capture.stop(SIGINT)
+
+
 def cables(guest, dice):
     """Cables are pulled and laid again, ports reset, and the subnet manager restarted."""
     with network(guest, f"{dice.choice(KINDS)}-cable", options="-s 2") as subnet:
@@ -26,7 +35,7 @@ def cables(guest, dice):
                     lambda: near.run(f"weft-fabric pull {far.ip4}; weft-fabric plug {far.ip4}"),
                     lambda: near.run(f"weft-fabric remove {far.ip4}; weft-fabric add {far.ip4}"),
                     lambda: diag(near, "ibportstate -D 0 1 reset", check=False),
-                    lambda: near.run("timeout -s INT 2 weft-fabric capture /dev/null", check=False),
+                    lambda: capture_briefly(near),
                     subnet.manager.start,
                 ])()
                 subnet.wait_until_active()
