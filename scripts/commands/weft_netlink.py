@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 # linux/netlink.h and linux/genetlink.h
 SOCK_DIAG, GENERIC = 4, 16
-SOL_NETLINK, ADD_MEMBERSHIP, CAP_ACK, EXT_ACK = 270, 1, 10, 11
+SOL_NETLINK, ADD_MEMBERSHIP, DROP_MEMBERSHIP, CAP_ACK, EXT_ACK = 270, 1, 2, 10, 11
 REQUEST, ACK, DUMP = 0x1, 0x4, 0x300
 ERROR, DONE, ERROR_TEXT = 2, 3, 1
 CONTROLLER, GET_FAMILY, FAMILY_ID, FAMILY_NAME, GROUPS, GROUP_ID = 16, 3, 1, 2, 7, 2
@@ -78,10 +78,10 @@ class Family(Netlink):
             for kind, value in attributes.items()), flags)
         return list(self.messages())
 
-    def subscribe(self) -> None:
-        """Join the family's multicast groups."""
+    def subscribe(self, member: bool) -> None:
+        """Join or leave the family's multicast groups."""
         for group in unpack_attributes(self._description[GROUPS]).values():
-            self.socket.setsockopt(SOL_NETLINK, ADD_MEMBERSHIP,
+            self.socket.setsockopt(SOL_NETLINK, ADD_MEMBERSHIP if member else DROP_MEMBERSHIP,
                                    number(unpack_attributes(group)[GROUP_ID]))
 
     def messages(self) -> Iterator[Attributes]:

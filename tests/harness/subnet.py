@@ -90,9 +90,6 @@ def capture(end):
     with end.start("exec weft-fabric capture /shared/frames.pcapng") as process:
         process.expect("capturing")
         yield end.guest.shared / "frames.pcapng"
-        # Frames are written in order, so all are there once this query is.
-        diag(end, "smpquery -D nodedesc 0,1")
-        end.wait_until("grep -q 'Weft switch' /shared/frames.pcapng")
         assert "missed" not in process.stop(SIGINT).output
 
 

@@ -3,7 +3,6 @@
 
 import time
 from contextlib import ExitStack
-from signal import SIGINT
 
 from harness import ipoib, smc
 from harness.subnet import KINDS, diag, wait_for_route
@@ -18,11 +17,9 @@ GENTLY = "exec nice -n 19"
 
 
 def capture_briefly(end):
-    """Python loses an interrupt that comes while it starts, so wait until it has."""
     with end.start("exec weft-fabric capture /dev/null") as capture:
         capture.expect("capturing", TIMEOUT)
         time.sleep(2)
-        capture.stop(SIGINT)
 
 
 def cables(guest, dice):

@@ -5,6 +5,7 @@ import struct
 import zlib
 from collections import Counter
 from contextlib import closing
+from signal import SIGCONT, SIGINT, SIGSTOP
 
 import pytest
 from scapy.utils import RawPcapNgReader
@@ -121,3 +122,16 @@ def test_only_hfi1_has_the_8k_mtu(guest):
     with local_subnet(guest, "qib", "shortcut"):
         refused = guest.run(f"verbs-mix {MTU_8K} hca0 hca1", check=False)
         assert refused.status and "Invalid argument" in refused.output
+
+
+def test_an_interrupted_capture_writes_what_it_was_behind_on(guest):
+    with local_subnet(guest, "qib", "shortcut") as subnet:
+        with guest.start("exec weft-fabric capture /shared/frames.pcapng") as process:
+            process.expect("capturing")
+            process.signal(SIGSTOP)
+            with counting(*subnet.adapters) as growth:
+                mix(subnet, "--rounds 1 --only write --max-length 999")
+            process.signal(SIGINT)
+            process.signal(SIGCONT)
+            process.wait()
+    assert len(frames_of(guest.shared / "frames.pcapng", INFINIBAND)) >= growth["sent_pkts"] > 50
