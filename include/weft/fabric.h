@@ -37,7 +37,7 @@ enum weft_format {
  * @format: enum weft_format
  * @hops: the cables that it has crossed
  * @ingress: the port by which it entered the switch
- * @paged: it is part of a page from weft_find_room()
+ * @paged: it is part of a page from weft_take_room()
  * @data: from the first header to the last trailer
  */
 struct weft_frame {

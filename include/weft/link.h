@@ -248,6 +248,7 @@ int weft_packet_write(struct weft_packet *pkt, void *buf);
 u32 weft_crc32(u32 crc, const void *data, size_t size);
 
 struct page_frag *weft_find_room(unsigned int size);
+void *weft_take_room(unsigned int size);
 void weft_skb_attach(struct sk_buff *skb, struct page_frag *page, unsigned int size);
 int weft_skb_append(struct sk_buff *skb, const void *data, unsigned int size);
 

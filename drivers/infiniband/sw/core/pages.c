@@ -47,6 +47,28 @@ struct page_frag *weft_find_room(unsigned int size)
 EXPORT_SYMBOL_GPL(weft_find_room);
 
 /**
+ * weft_take_room() - take part of a page, which put_page() gives back
+ * @size: the bytes wanted
+ *
+ * Context: softirqs off.
+ * Return: their start, on a cache line, or NULL if no page that can be had holds them.
+ */
+void *weft_take_room(unsigned int size)
+{
+	struct page_frag *page = weft_find_room(size + SMP_CACHE_BYTES);
+	unsigned int start;
+
+	if (!page || page->offset + size + SMP_CACHE_BYTES > page->size)
+		return NULL;
+
+	start = ALIGN(page->offset, SMP_CACHE_BYTES);
+	page->offset = start + size;
+	get_page(page->page);
+	return page_address(page->page) + start;
+}
+EXPORT_SYMBOL_GPL(weft_take_room);
+
+/**
  * weft_skb_attach() - end an skb with what has been written to a page
  * @skb: which has room for another fragment
  * @page: from weft_find_room()

@@ -9,23 +9,6 @@
 /* Above this, kmalloc() wastes up to half of a block, and many kernels clear all of it. */
 #define WEFT_SMALL_FRAME	SZ_1K
 
-static struct weft_frame *weft_frame_from_page(unsigned int size)
-{
-	struct weft_frame *frame = NULL;
-	struct page_frag *page;
-
-	local_bh_disable();
-	page = weft_find_room(size + SMP_CACHE_BYTES);
-	if (page && page->offset + size + SMP_CACHE_BYTES <= page->size) {
-		page->offset = ALIGN(page->offset, SMP_CACHE_BYTES);
-		frame = page_address(page->page) + page->offset;
-		page->offset += size;
-		get_page(page->page);
-	}
-	local_bh_enable();
-	return frame;
-}
-
 /**
  * weft_frame_alloc() - make a frame
  * @format: of its headers
@@ -38,8 +21,11 @@ struct weft_frame *weft_frame_alloc(enum weft_format format, unsigned int size)
 	unsigned int padded = ALIGN(size, 4);
 	struct weft_frame *frame, *paged = NULL;
 
-	if (size > WEFT_SMALL_FRAME)
-		paged = weft_frame_from_page(struct_size(frame, data, padded));
+	if (size > WEFT_SMALL_FRAME) {
+		local_bh_disable();
+		paged = weft_take_room(struct_size(frame, data, padded));
+		local_bh_enable();
+	}
 	frame = paged ?: kmalloc(struct_size(frame, data, padded), GFP_ATOMIC | __GFP_NOWARN);
 	if (!frame)
 		return NULL;

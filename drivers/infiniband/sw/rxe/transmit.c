@@ -25,7 +25,7 @@
 
 /**
  * struct rxe_train - a CPU's train
- * @skb: its packets, in fragments; NULL if it is empty or has no route
+ * @skb: its packets, all but the first in fragments; NULL if it is empty or has no route
  * @path: their path
  * @route: their route
  * @mark: where to record the end of the train, if later ones must not overtake it
@@ -53,35 +53,56 @@ struct rxe_train {
 
 static struct rxe_train __percpu *rxe_trains;
 
-/* @size includes the ICRC. */
-static __flatten int rxe_add_car(struct rxe_train *train, struct weft_packet *pkt,
-				 unsigned int size)
+/* The next offset at which the bytes after a BTH suit the CRC. */
+static unsigned int rxe_align_payload(unsigned int offset)
+{
+	return ALIGN(offset + sizeof(struct ib_bth), RXE_CRC_ALIGN) - sizeof(struct ib_bth);
+}
+
+/* Here and below, @size includes the ICRC. */
+static int rxe_write_car(struct rxe_train *train, struct weft_packet *pkt, void *buf,
+			 unsigned int size)
+{
+	int err = weft_packet_write(pkt, buf);
+
+	if (likely(!err))
+		put_unaligned(rxe_frame_icrc(&train->frame, buf, size - IB_ICRC_LEN),
+			      (__le32 *)(buf + size - IB_ICRC_LEN));
+	return err;
+}
+
+static int rxe_add_fragment(struct rxe_train *train, struct weft_packet *pkt, unsigned int size)
 {
 	struct page_frag *page = weft_find_room(size + RXE_CRC_ALIGN);
-	void *buf = train->spare;
 	int err;
 
 	if (!page)
 		return -ENOBUFS;
+	if (unlikely(page->offset + size + RXE_CRC_ALIGN > page->size))
+		return rxe_write_car(train, pkt, train->spare, size) ?:
+		       weft_skb_append(train->skb, train->spare, size);
 
-	if (likely(page->offset + size + RXE_CRC_ALIGN <= page->size)) {
-		/* Full packets then follow each other with their payloads aligned. */
-		if (!train->cars || !page->offset)
-			page->offset += -(page->offset + sizeof(struct ib_bth)) % RXE_CRC_ALIGN;
-		buf = page_address(page->page) + page->offset;
-	}
+	/* Full packets then follow each other with their payloads aligned. */
+	if (!skb_is_nonlinear(train->skb) || !page->offset)
+		page->offset = rxe_align_payload(page->offset);
 
-	err = weft_packet_write(pkt, buf);
+	err = rxe_write_car(train, pkt, page_address(page->page) + page->offset, size);
+	if (likely(!err))
+		weft_skb_attach(train->skb, page, size);
+	return err;
+}
+
+static __flatten int rxe_add_car(struct rxe_train *train, struct weft_packet *pkt,
+				 unsigned int size)
+{
+	int err;
+
+	if (!train->cars && likely(skb_tailroom(train->skb) >= size))
+		err = rxe_write_car(train, pkt, __skb_put(train->skb, size), size);
+	else
+		err = rxe_add_fragment(train, pkt, size);
 	if (err)
 		return err;
-
-	put_unaligned(rxe_frame_icrc(&train->frame, buf, size - IB_ICRC_LEN),
-		      (__le32 *)(buf + size - IB_ICRC_LEN));
-
-	if (likely(buf != train->spare))
-		weft_skb_attach(train->skb, page, size);
-	else if (weft_skb_append(train->skb, buf, size))
-		return -ENOBUFS;
 
 	rxe_frame_add_to_id(&train->frame, 1);
 	train->cars++;
@@ -90,11 +111,35 @@ static __flatten int rxe_add_car(struct rxe_train *train, struct weft_packet *pk
 	return 0;
 }
 
+/* The skb has room for the first packet, unless no page does. */
+static struct sk_buff *rxe_alloc_skb(const struct rxe_route *route, unsigned int size)
+{
+	const struct net_device *netdev = route->dst ? route->dst->dev : route->netdev;
+	unsigned int headroom = rxe_align_payload(LL_RESERVED_SPACE(netdev) + route->frame.hdr_len);
+	unsigned int room = SKB_HEAD_ALIGN(headroom + size);
+	void *head = weft_take_room(room);
+	struct sk_buff *skb;
+
+	if (likely(head))
+		skb = napi_build_skb(head, room);
+	else
+		skb = alloc_skb(headroom, GFP_ATOMIC | __GFP_NOWARN);
+
+	if (likely(skb))
+		skb_reserve(skb, headroom);
+	else if (head)
+		skb_free_frag(head);
+	return skb;
+}
+
 static unsigned int rxe_max_cars(const struct rxe_route *route, unsigned int size)
 {
 	enum rxe_batch batch = READ_ONCE(rxe_batch);
 
-	if (!route->dst || batch == RXE_BATCH_OFF || (batch == RXE_BATCH_AUTO && !route->virtual))
+	if (!route->dst || batch == RXE_BATCH_OFF)
+		return 1;
+	/* Without scatter and gather, the stack would copy every packet of a batch. */
+	if (batch == RXE_BATCH_AUTO && !(route->virtual && route->dst->dev->features & NETIF_F_SG))
 		return 1;
 	return min_t(unsigned int, RXE_BATCH_LIMIT / size, UDP_MAX_SEGMENTS);
 }
@@ -103,7 +148,6 @@ static int rxe_start_train(struct rxe_train *train, struct weft_device *dev, str
 			   struct weft_packet *pkt, unsigned int size)
 {
 	const struct rxe_route *route = rxe_route_get(dev, path);
-	unsigned int headroom;
 	int err;
 
 	train->cars = 0;
@@ -120,13 +164,10 @@ static int rxe_start_train(struct rxe_train *train, struct weft_device *dev, str
 	/* No harm comes of overtaking a plain ACK. */
 	train->mark = pkt->info->operation == IB_OP_ACK ? NULL : pkt->mark;
 
-	headroom = LL_RESERVED_SPACE(route->dst ? route->dst->dev : route->netdev) +
-		   route->frame.hdr_len;
-	train->skb = alloc_skb(headroom, GFP_ATOMIC | __GFP_NOWARN);
+	train->skb = rxe_alloc_skb(route, size);
 	if (!train->skb)
 		return -ENOBUFS;
 
-	skb_reserve(train->skb, headroom);
 	train->path = path;
 	train->route = route;
 	train->frame = route->frame;
