@@ -26,6 +26,15 @@ static inline int weft_rival_refuse(struct notifier_block *notifier, unsigned lo
 	return notifier_from_errno(-EBUSY);
 }
 
+/* Whether the rival came first.  This module's folder in sysfs leads to the others. */
+static inline bool weft_rival_is_loaded(const struct weft_rival *rival)
+{
+	struct kobject *folder = kset_find_obj(THIS_MODULE->mkobj.kobj.kset, rival->name);
+
+	kobject_put(folder);
+	return folder;
+}
+
 #define WEFT_RIVAL(module_name) \
 	{ .notifier.notifier_call = weft_rival_refuse, .name = (module_name) }
 

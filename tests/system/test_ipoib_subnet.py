@@ -9,6 +9,7 @@ import pytest
 from harness import ipoib
 from harness.ipoib import BLUE, BLUE_PKEY, MTU_2K, MTU_4K
 from harness.subnet import diag, local_subnet
+from rig.topology import use_driver
 
 pytestmark = pytest.mark.kernel("uml-debug")
 
@@ -156,6 +157,7 @@ def test_a_netdev_does_not_wait_for_a_manager_that_has_gone(guest):
     with running(guest) as (subnet, _):
         subnet.manager.stop()
         netdev = subnet.client.netdev
+        use_driver(guest, "weft")
         guest.run(f"rdma link add rxe0 type rxe netdev {netdev}; ip link delete {netdev}")
         assert guest.out("ls /sys/class/infiniband")
         guest.wait_until("sleep 1; [[ ! $(ls /sys/class/infiniband) ]]")

@@ -27,6 +27,17 @@ def test_parent_and_description(guest):
     assert shown.split() == ["dummy0", "x"]
 
 
+def test_the_rate_follows_the_netdev(guest):
+    """A veth claims 10 Gb/s. One end has no carrier until the other is up."""
+    rate = "$(</sys/class/infiniband/rxe0/ports/1/rate)"
+    guest.run("modprobe weft_rxe; ip link add veth0 type veth peer name veth1\n"
+              "rdma link add rxe0 type rxe netdev veth0")
+    assert guest.out(f"echo {rate}").startswith("2.5 Gb")
+    guest.run("ip link set veth0 up; ip link set veth1 up")
+    guest.wait_until(f"[[ {rate} = '10 Gb'* ]]")
+    guest.run("rdma link delete rxe0; ip link delete veth0")
+
+
 @pytest.mark.parametrize("name", ["loopback", "wire"])
 def test_roce_v1(guest, name):
     with smc.roce_v1(guest), path(guest, name) as link, counting(link.client) as growth:

@@ -97,8 +97,10 @@ def test_same_host_path_allocates_nothing_for_a_message(guest, options):
 
 @pytest.mark.parametrize("first, second", [("weft", "rdma_rxe"), ("intree", "weft_rxe")])
 def test_second_rxe_driver_fails_and_names_the_first(guest, first, second):
+    """It does so before the first has a device, and so perhaps before it has the UDP port."""
+    use_driver(guest, first)
+    assert guest.run(f"dmesg -C; modprobe {second}", check=False).status
+    assert {"weft_rxe", "rdma_rxe"} <= set(re.findall(r"\w+", guest.out("dmesg")))
     with loopback(guest, first) as link:
-        assert guest.run(f"dmesg -C; modprobe {second}", check=False).status
-        assert {"weft_rxe", "rdma_rxe"} <= set(re.findall(r"\w+", guest.out("dmesg")))
         assert mix(link, "--rounds 1")
     use_driver(guest, "weft")

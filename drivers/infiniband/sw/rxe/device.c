@@ -57,6 +57,7 @@ static void rxe_release(struct weft_device *dev)
 {
 	struct rxe_device *rxe = to_rxe_device(dev);
 
+	cancel_work_sync(&rxe->speed_work);
 	if (!rxe->sock)
 		return;
 
@@ -94,6 +95,7 @@ static void rxe_device_init(struct rxe_device *rxe)
 	strscpy(ibdev->node_desc, "rxe");
 	ib_set_device_ops(ibdev, &rxe_port_ops);
 
+	INIT_WORK(&rxe->speed_work, rxe_speed_work);
 	rxe->weft.cnp_opcode = IB_OPCODE_ROCE_CNP;
 	rxe->roce_v1 = READ_ONCE(rxe_roce_v1);
 }

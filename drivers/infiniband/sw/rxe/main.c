@@ -62,21 +62,27 @@ static int __init rxe_init(void)
 {
 	int err;
 
+	/* ib_core cannot refuse a link type that is taken, and only warns. */
+	register_module_notifier(&rxe_rival.notifier);
+	if (IS_BUILTIN(CONFIG_RDMA_RXE) || weft_rival_is_loaded(&rxe_rival)) {
+		pr_err("%s cannot be loaded while %s is\n", KBUILD_MODNAME, rxe_rival.name);
+		err = -EBUSY;
+		goto unregister_notifier;
+	}
+
 	rxe_icrc_init();
 	err = rxe_transmit_init();
 	if (err)
-		return err;
+		goto unregister_notifier;
 
 	err = rxe_receive_init();
 	if (err)
 		goto exit_transmit;
 
-	/* This takes the UDP port, which shows that the link type is free as well. */
 	err = rxe_net_init();
 	if (err)
 		goto exit_receive;
 
-	register_module_notifier(&rxe_rival.notifier);
 	rdma_link_register(&rxe_link);
 	return 0;
 
@@ -84,6 +90,8 @@ exit_receive:
 	rxe_receive_exit();
 exit_transmit:
 	rxe_transmit_exit();
+unregister_notifier:
+	unregister_module_notifier(&rxe_rival.notifier);
 	return err;
 }
 

@@ -57,7 +57,7 @@ static int rxe_bind(struct net *net, u8 family, struct socket **result)
 
 	err = udp_sock_create(net, &port, &sock);
 	if (err == -EADDRINUSE)
-		pr_err("UDP port %d is taken: is rdma_rxe loaded?\n", ROCE_V2_UDP_DPORT);
+		pr_err("UDP port %d is taken\n", ROCE_V2_UDP_DPORT);
 	if (err)
 		return err;
 

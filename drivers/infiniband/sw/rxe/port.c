@@ -14,13 +14,23 @@ static struct rxe_device *rxe_of(struct ib_device *ibdev)
 	return to_rxe_device(to_weft_device(ibdev));
 }
 
-static u32 rxe_netdev_speed(struct net_device *netdev)
+static void rxe_read_speed(struct rxe_device *rxe)
 {
+	struct net_device *netdev = rxe->weft.netdev;
 	struct ethtool_link_ksettings link;
+	bool known;
 
-	if (__ethtool_get_link_ksettings(netdev, &link) || link.base.speed == (u32)SPEED_UNKNOWN)
-		return 0;
-	return link.base.speed;
+	known = netif_running(netdev) && !__ethtool_get_link_ksettings(netdev, &link) &&
+		link.base.speed != (u32)SPEED_UNKNOWN;
+	WRITE_ONCE(rxe->speed, known ? link.base.speed : 0);
+}
+
+/* A notifier may run under the lock of this netdev or of one below it, which ethtool takes. */
+void rxe_speed_work(struct work_struct *work)
+{
+	rtnl_lock();
+	rxe_read_speed(container_of(work, struct rxe_device, speed_work));
+	rtnl_unlock();
 }
 
 void rxe_netdev_event(struct weft_device *dev, unsigned long event)
@@ -30,10 +40,15 @@ void rxe_netdev_event(struct weft_device *dev, unsigned long event)
 	bool active = netif_running(netdev) && netif_carrier_ok(netdev);
 
 	WRITE_ONCE(dev->mtu, ib_mtu_enum_to_int(iboe_get_mtu(netdev->mtu) ?: IB_MTU_256));
+	/* The core makes up the first event, and holds only RTNL for it. */
+	if (event == NETDEV_REGISTER)
+		rxe_read_speed(rxe);
+	else if (event == NETDEV_UP || event == NETDEV_CHANGE)
+		schedule_work(&rxe->speed_work);
+
 	if (active == rxe->active)
 		return;
 
-	WRITE_ONCE(rxe->speed, active ? rxe_netdev_speed(netdev) : 0);
 	WRITE_ONCE(rxe->active, active);
 	weft_port_event(dev, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 }
@@ -88,7 +103,7 @@ static int rxe_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr
 	attr->max_vl_num = 1;
 	attr->bad_pkey_cntr = weft_counter_read(dev, WEFT_DROP_BAD_PKEY);
 	attr->qkey_viol_cntr = weft_counter_read(dev, WEFT_DROP_BAD_QKEY);
-	rxe_report_speed(attr, READ_ONCE(rxe->speed));
+	rxe_report_speed(attr, active ? READ_ONCE(rxe->speed) : 0);
 	return 0;
 }
 

@@ -13,6 +13,7 @@
  * @node: in the list of devices, which sections read
  * @sock: counts the device's frames while they wait in the netdev's queues
  * @speed: the netdev's, in Mb/s
+ * @speed_work: reads it again
  * @active: the netdev is up and has a carrier
  * @roce_v1: the port has RoCE v1 GIDs as well
  *
@@ -23,6 +24,7 @@ struct rxe_device {
 	struct list_head node;
 	struct socket *sock;
 	u32 speed;
+	struct work_struct speed_work;
 	bool active;
 	bool roce_v1;
 };
@@ -82,6 +84,7 @@ struct rxe_device *rxe_device_below(struct net_device *netdev);
 
 /* port.c */
 extern const struct ib_device_ops rxe_port_ops;
+void rxe_speed_work(struct work_struct *work);
 void rxe_netdev_event(struct weft_device *dev, unsigned long event);
 
 /* address.c */
