@@ -27,7 +27,7 @@ def nfs_server(guest):
         guest.wait_for_tcp_port(111, rpcbind)
         with guest.start("exec rpc.mountd -F -p 20048") as mountd:
             guest.wait_for_tcp_port(20048, mountd)
-            guest.run("rpc.nfsd --rdma=20049 2; echo Y >/proc/fs/nfsd/v4_end_grace")
+            guest.run("rpc.nfsd --rdma=20049 --grace-time 10 2")
             yield
             guest.run("rpc.nfsd 0; exportfs -ua")
 

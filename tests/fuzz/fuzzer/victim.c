@@ -24,10 +24,13 @@ static struct victim {
 static struct address peer_address;
 static struct ibv_mw *window;
 
+/* The datagrams are numbered. On two CPUs, one may arrive after the next has been sent. */
 static struct {
 	struct queue_pair q;
 	struct buffer buffer;
 	uint64_t serial;
+	uint64_t heard;
+	uint64_t before_input;
 } bystander;
 
 static void await_datagram(void)
@@ -66,6 +69,7 @@ void victim_begin(uint8_t settings)
 	victim->q.settings.mtu = settings & 4 ? IBV_MTU_4096 : IBV_MTU_256;
 	qp_connect(&victim->q, (struct identity){ peer_address, PEER_QPN });
 	define("QPN", victim->q.qp->qp_num);
+	bystander.before_input = bystander.serial;
 }
 
 static int bind_window(uint64_t id, uint32_t length)
@@ -174,11 +178,14 @@ size_t bystander_packet(uint8_t *packet)
 bool bystander_heard(void)
 {
 	struct ibv_wc wc;
+	uint64_t serial;
 
 	if (!poll_one(bystander.q.qp->recv_cq, &wc))
 		return false;
 	check_eq(wc.status, IBV_WC_SUCCESS);
-	check_eq(get_be(bystander.buffer.data + GRH_BYTES, 8), bystander.serial);
+	serial = get_be(bystander.buffer.data + GRH_BYTES, 8);
+	check(serial > bystander.heard && serial <= bystander.serial);
+	bystander.heard = serial;
 	await_datagram();
-	return true;
+	return serial > bystander.before_input;
 }
