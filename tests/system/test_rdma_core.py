@@ -33,7 +33,9 @@ def test_nothing_fails_and_all_that_passes_in_tree_passes(guest, passed_in_tree)
         passed, run = run_suite(link)
     print(f"{len(passed)} pass on Weft, and {len(passed_in_tree)} on in-tree rxe")
     assert run.status == 0, run.stderr[-12000:]
-    assert not passed_in_tree - passed
+    # Later kernels' rxe has on-demand paging, which Weft does not offer.
+    missing = sorted(name for name in passed_in_tree - passed if ".test_odp." not in name)
+    assert not missing, "\n".join(missing)
     assert any(name.startswith("test_resize_cq ") for name in passed)
 
 

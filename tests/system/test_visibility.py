@@ -49,6 +49,8 @@ def test_counters_agree_with_the_traffic(guest):
     assert sender["sent_pkts"] == receiver["rcvd_pkts"] == 100
     assert sender["rdma_sends"] == receiver["rdma_recvs"] == 100
     assert 0 < receiver["sent_pkts"] == sender["rcvd_pkts"] <= 100
+    assert sender["sent_bytes"] == receiver["rcvd_bytes"] > 100 * 12
+    assert receiver["sent_bytes"] == sender["rcvd_bytes"] == 16 * sender["rcvd_pkts"]
 
 
 def test_tracepoints_show_packets_completions_and_states(guest):

@@ -3,7 +3,7 @@
 #include "trace.h"
 #include "verbs.h"
 
-/* The first fifteen have the names and the order of rdma_rxe's. */
+/* The first seventeen have the names and the order of rdma_rxe's. */
 static const struct rdma_stat_desc weft_counter_descs[WEFT_NUM_COUNTERS] = {
 	[WEFT_CNT_SENT_PKTS] = { "sent_pkts" },
 	[WEFT_CNT_RCVD_PKTS] = { "rcvd_pkts" },
@@ -20,6 +20,8 @@ static const struct rdma_stat_desc weft_counter_descs[WEFT_NUM_COUNTERS] = {
 	[WEFT_CNT_LINK_DOWNED] = { "link_downed" },
 	[WEFT_CNT_SENDS] = { "rdma_sends" },
 	[WEFT_CNT_RECVS] = { "rdma_recvs" },
+	[WEFT_CNT_SENT_BYTES] = { "sent_bytes" },
+	[WEFT_CNT_RCVD_BYTES] = { "rcvd_bytes" },
 	[WEFT_CNT_SHORTCUT_PKTS] = { "shortcut_pkts" },
 	[WEFT_CNT_SENT_PROBES] = { "sent_probes" },
 	[WEFT_CNT_SEND_BACKOFFS] = { "send_backoffs" },

@@ -55,6 +55,7 @@ int weft_train_add(struct weft_train *train, struct weft_path *path, struct weft
 	if (likely(!err)) {
 		trace_weft_tx(train->dev, pkt);
 		train->cars++;
+		train->bytes += weft_packet_size(pkt);
 	} else if (err != -ENOBUFS || train->cars || weft_train_refused(train, 1)) {
 		return err;
 	}
@@ -67,16 +68,18 @@ int weft_train_add(struct weft_train *train, struct weft_path *path, struct weft
 /* Empties the train.  Returns 0, or -ENOBUFS if its packets must be sent again. */
 int weft_train_send(struct weft_train *train)
 {
-	unsigned int cars = train->cars;
+	unsigned int cars = train->cars, bytes = train->bytes;
 
 	train->packets = 0;
 	train->cars = 0;
+	train->bytes = 0;
 	if (!cars)
 		return 0;
 	if (unlikely(train->dev->ops->send(train->dev)))
 		return weft_train_refused(train, cars);
 
 	this_cpu_add(train->dev->counters[WEFT_CNT_SENT_PKTS], cars);
+	this_cpu_add(train->dev->counters[WEFT_CNT_SENT_BYTES], bytes);
 	train->outlet->stalls = 0;
 	return 0;
 }

@@ -41,6 +41,7 @@ struct weft_outlet {
  * @path: where they are going
  * @packets: their number
  * @cars: how many of them the link holds.  The rest were given up for lost.
+ * @bytes: the size of those
  */
 struct weft_train {
 	struct weft_device *dev;
@@ -48,6 +49,7 @@ struct weft_train {
 	struct weft_path *path;
 	unsigned int packets;
 	unsigned int cars;
+	unsigned int bytes;
 };
 
 /* Clear what a link would set, in a packet that weft_packet_init() will fill. */

@@ -171,6 +171,7 @@ void weft_receive(struct weft_device *dev, struct weft_packet *pkt, const void *
 	pkt->bth = &hdr.bth;
 
 	weft_count(dev, WEFT_CNT_RCVD_PKTS);
+	this_cpu_add(dev->counters[WEFT_CNT_RCVD_BYTES], size);
 	if (weft_parse(dev, pkt, size)) {
 		pkt->payload = weft_memory(data + pkt->info->hdr_len);
 		pkt->packets = 1;
