@@ -191,6 +191,16 @@ CASE(cq_resize_under_traffic_loses_nothing)
 	expect_no_completion(p.a.send_cq);
 }
 
+CASE(cq_of_one_entry_has_room_for_a_late_one)
+{
+	struct ibv_cq *cq = cq_new(port_a, 1);
+	struct pair p = pair_on_send_cq(cq);
+
+	complete_writes(&p, 0, 2);
+	expect_writes(cq, 0, 2);
+	expect_state(&p.a.q, IBV_QPS_RTS);
+}
+
 CASE(cq_overflow_raises_an_event_and_fails_the_qp)
 {
 	struct ibv_cq *cq = cq_new(port_a, 4);

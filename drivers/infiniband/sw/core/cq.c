@@ -8,6 +8,12 @@
 /* IBV_WC_WITH_INV, which is not the bit that the kernel uses. */
 #define WEFT_USER_WC_WITH_INV	BIT(3)
 
+/*
+ * A peer's reply can overtake the ACK of the message that it answers.  A program that
+ * counts on the other order, as `ib_send_lat -e` does, then polls one entry behind.
+ */
+#define WEFT_MIN_CQE		2U
+
 static struct lock_class_key weft_user_cq_class;
 
 static void weft_cq_notify_work(struct work_struct *work)
@@ -39,7 +45,7 @@ static int weft_cq_create_ring(struct weft_ring *ring, u32 cqe, struct ib_udata 
 	if (!cqe || cqe > WEFT_MAX_CQE)
 		return -EINVAL;
 
-	err = weft_ring_create(ring, cqe,
+	err = weft_ring_create(ring, max(cqe, WEFT_MIN_CQE),
 			       udata ? sizeof(struct ib_uverbs_wc) : sizeof(struct ib_wc), udata);
 	if (err)
 		return err;
